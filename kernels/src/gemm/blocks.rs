@@ -13,13 +13,11 @@ use super::{
     fetch::Piece,
     format::{Format, Grain, PIECE_WORDS},
     operand::Stored,
-    sealed::{Input, Weights},
-    vector::{LINES, ROWS, Sums, Work, accumulate},
+    sealed::Weights,
+    vector::{Sums, Work},
+    vector_blocks::dots_by_pieces,
 };
 use crate::quantised::{MOST_WORDS, Quantised, Span, Words};
-
-/// The most runs in a piece.
-const MOST_RUNS: usize = 4;
 
 /// The words that are loaded for a span.
 #[device]
@@ -104,7 +102,7 @@ fn run_in<B: Quantised>(group: &[B], at: usize) -> [f32; RUN] {
 
 /// Starts to read the piece from a weight of a group on.
 #[device]
-fn fetch<B: Quantised>(group: &[B], grain: Grain, at: usize) -> Piece<f32> {
+pub fn fetch<B: Quantised>(group: &[B], grain: Grain, at: usize) -> Piece<f32> {
     let mut piece = Piece {
         at,
         ..Piece::zero()
@@ -173,7 +171,7 @@ fn unpacked<B: Quantised>(piece: &Piece<f32>, grain: Grain, first: usize) -> [f3
 
 /// [`unpacked`], less any factor that the piece's weights share.
 #[device]
-fn factored<B: Quantised>(
+pub fn factored<B: Quantised>(
     piece: &Piece<f32>,
     work: Work,
     first: usize,
@@ -183,124 +181,6 @@ fn factored<B: Quantised>(
     }
     let words = straightened::<B>(piece, work.form.grain);
     B::factored(&words, part_at::<B>(piece.at), first, work.one)
-}
-
-/// The sum of the products of a piece and as many elements of a vector, added to `sum`.
-#[device]
-fn dot<B: Quantised>(
-    piece: &Piece<f32>,
-    work: Work,
-    xs: &[[f32; RUN]; MOST_RUNS],
-    sum: f32,
-) -> f32 {
-    let mut total = 0.0;
-    #[unroll]
-    for run in 0..B::PART.unwrap_or(RUN) / RUN {
-        let (_, weights) = factored::<B>(piece, work, run * RUN);
-        #[unroll]
-        for i in 0..RUN {
-            total = weights[i].mul_add(xs[run][i], total);
-        }
-    }
-    let (factor, _) = factored::<B>(piece, work, 0);
-    factor.unwrap_or(1.0).mul_add(total, sum)
-}
-
-/// [`Weights::dots`], a piece at a time. `small` holds plain numbers.
-///
-/// Each quant gets its true value before it meets a vector. With an offset left in and taken off
-/// the sum, a large element of the vector would drown the others even where its own weight is zero.
-#[device]
-fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
-    small: Stored<'_, V>,
-    large: Stored<'_, B>,
-    work: Work,
-) -> Sums<f32> {
-    let format = const { Format::of_blocks::<B>() };
-    let grain = work.form.grain;
-    let group = format.group(grain);
-    let members = group / format.len;
-    let piece = format.piece(grain);
-    let len = large.view.len;
-    let mut sums = [[0.0; LINES]; ROWS];
-    // Empty lines may start outside their buffers.
-    if len == 0 {
-        return sums;
-    }
-    // All are cut to one length, so that the loop needs no bounds check.
-    let vectors: [_; ROWS] =
-        std::array::from_fn(|row| &small.data[work.vector(small.view, row % work.rows)..][..len]);
-    let step = format.stored(grain, large.view.stride);
-    let mut rest = &large.data[format.stored(grain, large.view.start) + work.first * step..];
-    let lines: [_; LINES] = std::array::from_fn(|i| {
-        let is_inside = work.form.fills_workgroups || work.first + i < large.view.lines;
-        rest = &rest[if i > 0 && is_inside { step } else { 0 }..];
-        &rest[..format.stored(grain, len)]
-    });
-
-    let own = local_id().x * piece;
-    let trip = workgroup_size().x * piece;
-    let mut next = own as u32;
-    while let position = next as usize
-        && let stored = format.stored(grain, position)
-        && let Some(elements) = vectors[0].get(position..)
-        && piece <= elements.len()
-        && let Some(blocks) = lines[0].get(stored..)
-        && members <= blocks.len()
-    {
-        next += trip as u32;
-        // In the usual case an invocation keeps its place in the group, and its offsets with that.
-        let at = if trip.is_multiple_of(group) {
-            own % group
-        } else {
-            position % group
-        };
-        let read = |line: usize| fetch(&lines[line][stored..][..members], grain, at);
-        let run = |row: usize, first: usize| {
-            let elements = &vectors[row % work.rows][position..][..piece];
-            V::run(elements, first % piece, RUN)
-                .to_array()
-                .map(Input::widen)
-        };
-        // One vector's piece stays in registers. Several pass the lines' pieces a run at a time.
-        let mut kept = [[0.0; RUN]; MOST_RUNS];
-        #[unroll]
-        for first in (0..LINES).step_by(work.lines_at_once) {
-            // The test always holds. But a driver moves no load out of a branch, and would
-            // otherwise start those of all the lines together. Equal tests would be merged.
-            if first == 0 || work.one > -(first as f32) {
-                // NVIDIA's driver keeps loads where they are written. Beside its own sum, each line
-                // would wait for the memory in turn.
-                let pieces: [_; LINES] =
-                    std::array::from_fn(|i| read(first + i % work.lines_at_once));
-                if work.rows == 1 {
-                    if first == 0 {
-                        kept = std::array::from_fn(|i| run(0, i * RUN));
-                    }
-                    #[unroll]
-                    for i in 0..work.lines_at_once {
-                        let line = first + i;
-                        sums[0][line] = dot::<B>(&pieces[i], work, &kept, sums[0][line]);
-                    }
-                } else {
-                    #[unroll]
-                    for start in (0..piece).step_by(RUN) {
-                        let xs = std::array::from_fn(|row| run(row, start));
-                        #[unroll]
-                        for i in 0..work.lines_at_once {
-                            let (factor, rest) = factored::<B>(&pieces[i], work, start);
-                            let weights = match factor {
-                                Some(factor) => rest.map(|rest| rest * factor),
-                                None => rest,
-                            };
-                            sums = accumulate(sums, work.rows, first + i, weights, xs);
-                        }
-                    }
-                }
-            }
-        }
-    }
-    sums
 }
 
 impl<T: GemmInput<Sum = f32> + Float, B: Quantised> GemmWeights<T> for B {}

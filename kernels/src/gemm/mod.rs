@@ -22,6 +22,7 @@ mod staged;
 mod tuned;
 mod types;
 mod vector;
+mod vector_blocks;
 
 use choose::{Plan, Units};
 use epilogue::{Each, Ending, Identity, Pairs};

@@ -1,6 +1,8 @@
 //! The product of a few vectors and a factor whose lines are contiguous. With one vector, its speed
 //! is that of reading the factor.
 
+use std::hint::select_unpredictable;
+
 use spirl::{prelude::*, shared_slice};
 
 use super::{
@@ -23,9 +25,14 @@ pub const ROWS: usize = 5;
 /// The elements of each line that an invocation has in flight, if lines are not aligned.
 pub const ELEMENTS_AT_ONCE: usize = 4;
 
-/// The words of quantised pieces that an invocation has in flight, with ample registers and without.
-const AMPLE_WORDS: usize = 96;
-const FEW_WORDS: usize = 18;
+/// The least [`Team::lines_at_once`].
+pub const FEWEST_AT_ONCE: usize = 2;
+
+/// The most words in a small piece. `Q8_0` has these.
+const SMALL_PIECE: usize = 9;
+
+/// With this many workgroups for each core, small ones are enough to fill it.
+const PLENTY: usize = 12;
 
 /// An invocation's sums, for each vector and each line. Those that go unused cost nothing.
 pub type Sums<S> = [[S; LINES]; ROWS];
@@ -54,7 +61,9 @@ impl Team {
         // The estimate is too coarse for quantised blocks. Each lane should have one, up to a limit:
         // a subgroup adds up all the sums of its lanes, which takes long if they are many.
         let busy = (large.place.len as usize).div_ceil(large.piece * machine.lanes);
-        let for_blocks = busy.next_power_of_two().min(if rows > 1 { 2 } else { 4 });
+        let has_plenty = large.lines() / LINES >= PLENTY * machine.cores;
+        let most = if rows > 1 || has_plenty { 2 } else { 4 };
+        let for_blocks = busy.next_power_of_two().min(most);
         let suits = move |&subgroups: &usize| {
             if large.format.is_quantised {
                 subgroups == for_blocks
@@ -62,14 +71,12 @@ impl Team {
                 subgroups == 1 || subgroups * machine.lanes <= machine.most_threads
             }
         };
-        let room = if has_room { AMPLE_WORDS } else { FEW_WORDS };
-        let fitting = (room / large.piece_words).clamp(1, LINES);
-        let lines_at_once = if large.format.is_quantised {
-            1 << fitting.ilog2()
-        } else if has_room {
-            LINES
-        } else {
-            2
+        let lines_at_once = match (has_room, large.format.is_quantised && rows == 1) {
+            (false, _) => FEWEST_AT_ONCE,
+            (true, true) if large.piece_words > SMALL_PIECE => FEWEST_AT_ONCE,
+            (true, true) => LINES / 2,
+            (true, false) if large.piece_words > 2 * SMALL_PIECE => LINES / 2,
+            (true, false) => LINES,
         };
         let sizes = [1, 2, 4, 8, 16].into_iter().filter(suits);
         sizes.map(move |subgroups| Self {
@@ -238,6 +245,36 @@ pub fn accumulate<S: Sum>(
     sums
 }
 
+/// Adds up each of some sums over a subgroup.
+///
+/// In each of the first rounds a lane hands half of its lines to its partner, and takes the
+/// partner's sums of the others. So 32 lanes need 9 shuffles, and not 40.
+#[device]
+fn add_lanes<S: Sum>(mut sums: [S; LINES], totals: &mut [S; LINES]) {
+    let lane = subgroup::lane();
+    let sharers = subgroup::size().min(LINES);
+    let mut first = 0;
+    #[unroll]
+    for round in 0..subgroup::size().ilog2() {
+        let partner = 1 << round;
+        let half = LINES / 2 / partner;
+        let is_upper = lane & partner != 0;
+        #[unroll]
+        for i in 0..half.max(1) {
+            let kept = select_unpredictable(is_upper, sums[half + i], sums[i]);
+            let given = select_unpredictable(is_upper, sums[i], sums[half + i]);
+            sums[i] = kept.plus(subgroup::shuffle_xor(given, partner));
+        }
+        first += usize::from(is_upper) * half;
+    }
+    if lane < sharers {
+        #[unroll]
+        for i in 0..LINES / sharers {
+            totals[first + i] = sums[i];
+        }
+    }
+}
+
 #[kernel(subgroups = team.subgroups)]
 pub fn gemm_vector<
     T: GemmInput,
@@ -283,23 +320,14 @@ pub fn gemm_vector<
         form: line_form,
         one,
     };
-    let mut sums = W::dots::<V>(small, large, work);
-
-    // `subgroup::sum` would take the lines one after another. These shuffles overlap.
-    #[unroll]
-    for round in 0..subgroup::size().ilog2() {
-        #[unroll]
-        for row in 0..team.rows {
-            let other = subgroup::shuffle_xor(sums[row], 1 << round);
-            sums[row] = std::array::from_fn(|i| sums[row][i].plus(other[i]));
-        }
-    }
+    let sums = W::dots::<V>(small, large, work);
     let shares = shared_slice::<[T::Sum; LINES]>(team.rows * team.subgroups);
-    if subgroup::lane() == 0 {
-        #[unroll]
-        for row in 0..team.rows {
-            shares[row * team.subgroups + subgroup::id()] = sums[row];
-        }
+    #[unroll]
+    for row in 0..team.rows {
+        add_lanes(
+            sums[row],
+            &mut shares[row * team.subgroups + subgroup::id()],
+        );
     }
     barrier();
     let total = |i: usize| {
