@@ -185,7 +185,7 @@ fn a_replay_sees_the_counts_grow() {
         let recording = recorder.finish().unwrap();
         for (given, means) in [([0, 1], [0.0, 600.0]), ([600, 77], [299.5, 638.0])] {
             counts.write(&given).unwrap();
-            assert_eq!(recording.time_each().unwrap()[1].0, "attend_once");
+            assert_eq!(recording.time_each().unwrap()[0].0, "attend_once");
             assert_close(
                 read(&output),
                 means.map(|mean| [mean; 64]).as_flattened(),

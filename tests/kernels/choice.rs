@@ -63,10 +63,10 @@ fn work_is_split_only_if_cores_would_idle() {
 #[test]
 fn keys_are_packed_only_for_many_queries() {
     let first = |queries: usize, key_heads: usize| {
-        let attention = Attention::new(1, 32, queries, 1024, 128).key_heads(key_heads);
+        let attention = Attention::new(1, 32, queries, 4096, 128).key_heads(key_heads);
         kernels(132, |queue| {
             let q = queue.scratch::<f16>(32 * queries * 128)?;
-            let k = queue.scratch::<f16>(key_heads * 1024 * 128)?;
+            let k = queue.scratch::<f16>(key_heads * 4096 * 128)?;
             attention.launch(queue, &q, &k, &k, &mut queue.scratch(q.len())?)
         })[0]
     };

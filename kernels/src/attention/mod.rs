@@ -3,6 +3,7 @@
 
 mod exact;
 mod mask;
+mod order;
 mod pack;
 mod problem;
 mod queries;

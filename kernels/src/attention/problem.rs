@@ -244,12 +244,10 @@ impl<'a, T: Copy, M: Mask<X>, X: Copy> Head<'a, T, M, X> {
         keys
     }
 
-    /// Whether the queries from `top` to `bottom` take `len` keys from `first` on as they are, so
-    /// that their dot products need not go through [`Head::score`].
-    pub fn is_plain(self, [top, bottom]: [u32; 2], first: u32, len: usize) -> bool {
-        let is_inside =
-            (self.seen(bottom).first <= first) & (first + len as u32 <= self.seen(top).end);
-        !self.is_masked() && is_inside
+    /// Whether each of the queries from `top` to `bottom` sees all `len` keys from `first` on, unless
+    /// the mask hides them.
+    pub fn sees_all(self, [top, bottom]: [u32; 2], first: u32, len: usize) -> bool {
+        (self.seen(bottom).first <= first) & (first + len as u32 <= self.seen(top).end)
     }
 
     /// Where a query starts in `Q` and in the output.
@@ -322,6 +320,11 @@ impl<'a, T: Copy, M: Mask<X>, X: Copy> Head<'a, T, M, X> {
         if !is_seen || query >= self.queries {
             return HIDDEN;
         }
+        self.masked_score(dot, query, key)
+    }
+
+    /// The same under a mask, for a query that is there and one of its keys.
+    pub fn masked_score(self, dot: f32, query: u32, key: u32) -> f32 {
         match self.masked(dot * self.inputs.problem.scale, query, key) {
             Some(score) if !score.is_finite() => score,
             Some(score) => score.max(LEAST_MASKED),

@@ -2,16 +2,15 @@
 //!
 //! A *team* of lanes shares each key, and keeps a running softmax over the keys that fall to it.
 //! The teams of a workgroup then merge theirs. With few queries the keys are [split](super::splits)
-//! between workgroups too. Each then takes a ticket when it is done, and the last merges all their
-//! records, in an order that does not depend on which that is.
+//! between workgroups too, whose records are then [merged](Merge).
 
-use spirl::{Result, SliceMut, atomic::Scope, combine::Max, native::exp2, prelude::*};
+use spirl::{Result, SliceMut, combine::Max, native::exp2, prelude::*};
 
 use super::{
     HIDDEN, NO_SCORE,
     mask::Mask,
     problem::{Form, Head, Inputs, Shape, Span},
-    splits::{MOST_SPLITS, Partial, Splits, finish, own_query, record_len},
+    splits::{MOST_SPLITS, Partial, Splits, Splitter, finish, merge_splits, own_query, record_len},
 };
 use crate::{Real, machine::Machine};
 
@@ -33,12 +32,34 @@ const RUN_REGISTERS: usize = 32;
 /// The keys are split until a core has as many workgroups as it runs at once. A few more would leave
 /// the device nearly idle while they ran.
 const CORE_WORKGROUPS: usize = 6;
+const BRIEF_CORE_WORKGROUPS: usize = 2;
 
-/// Up to this many keys take less time in one workgroup than a merge would save.
+/// There are no more splits than would have this many keys each, if all the keys were there.
 const FEWEST_KEYS: usize = 256;
 
-/// The most pairs of a query and a key, for each core, of an attention that [is brief](is_brief).
-const BRIEF_PAIRS: usize = 2048;
+/// A brief workgroup takes this many trips in about the time of a merge, so it does not split them.
+const UNSPLIT_TRIPS: usize = 3;
+
+/// With room for no more trips than this, splitting would not repay the clearing of tickets.
+const NEVER_SPLIT_TRIPS: usize = 6;
+
+/// The most pairs of a query and a key, for each core, of an attention that [is brief](is_brief). A
+/// cache may have room for more, since it is seldom full.
+const BRIEF_PAIRS: usize = 512;
+const BRIEF_CACHE_PAIRS: usize = 2048;
+
+/// Who merges the splits of a query.
+#[derive(DeviceType, Clone, Copy, PartialEq)]
+enum Merge {
+    /// There is only one.
+    Never,
+    /// A second kernel.
+    Later,
+    /// Each workgroup takes a ticket when it is done, and the last merges all their records, in an
+    /// order that does not depend on which that is. This is no faster than a second kernel, but
+    /// costs less if the keys turn out too few to split.
+    Last,
+}
 
 /// What the kernel knows at compile time, besides the [`Form`].
 #[derive(DeviceType, Clone, Copy)]
@@ -49,7 +70,7 @@ struct Plan {
     runs: usize,
     /// The keys that a team takes on each trip.
     keys: usize,
-    is_split: bool,
+    merge: Merge,
 }
 
 type Runs = [[f32; RUN]; MOST_RUNS];
@@ -101,13 +122,15 @@ fn attend_in_teams<T: Real, M: Mask<X>, X: Copy>(
         }
     }
 
-    let teams = plan.threads / plan.lanes;
-    let team = workgroup::index() / plan.lanes;
+    // A subgroup takes neighbouring keys, so those that have none left can skip the last trip.
+    let teams = subgroup::size() / plan.lanes;
+    let team = subgroup::lane() / plan.lanes;
+    let earlier = (subgroup::id() * teams * plan.keys) as u32;
     let mut greatest = NO_SCORE;
     let mut total = 0.0f32;
     let mut sums = [[0.0f32; RUN]; MOST_RUNS];
     let mut are_finite = true;
-    for first in (span.first..span.end).step_by(plan.trip()) {
+    for first in (span.first + earlier..span.end).step_by(plan.trip()) {
         let key = |j: usize| first + (j % plan.keys * teams + team) as u32;
         let starts: [_; KEYS] = std::array::from_fn(|j| head.key_start(key(j).min(span.end - 1)));
         let keys = starts.map(|start| load(inputs.k, start));
@@ -195,11 +218,11 @@ fn pool(plan: Plan, size: usize, own: Softmax, rows: &mut [f32]) -> f32 {
 #[device]
 fn is_last(ticket: &Atomic<u32>, count: usize) -> bool {
     let earlier = shared::<u32>();
-    workgroup::barrier_within(Scope::Device);
+    barrier();
     if workgroup::index() == 0 {
         *earlier = ticket.fetch_add(1, Ordering::AcqRel);
     }
-    workgroup::barrier_within(Scope::Device);
+    barrier();
     *earlier as usize == count - 1
 }
 
@@ -215,12 +238,17 @@ fn attend_once<T: Real, M: Mask<X>, X: Pod>(
     let id = workgroup_id();
     let head = Head::checked(form, inputs, id.y);
     let keys = head.needed(id.x as u32);
-    let splits = if plan.is_split && keys.len() as usize > FEWEST_KEYS {
+    let is_split = match plan.merge {
+        Merge::Never => false,
+        Merge::Later => true,
+        Merge::Last => keys.len() as usize > UNSPLIT_TRIPS * plan.trip(),
+    };
+    let splits = if is_split {
         Splits::new(keys, workgroup_count().z, plan.trip())
     } else {
         Splits::whole(keys)
     };
-    if plan.is_split && id.z >= splits.count {
+    if plan.merge != Merge::Never && id.z >= splits.count {
         return;
     }
     let softmax = attend_in_teams(plan, head, id.x as u32, splits.get(id.z));
@@ -240,7 +268,7 @@ fn attend_once<T: Real, M: Mask<X>, X: Pod>(
     };
 
     let first = own_query() * workgroup_count().z * len;
-    if splits.count > 1 {
+    if is_split {
         let record = &mut records[first + id.z * len..][..len];
         for element in (workgroup::index()..size).step_by(plan.threads) {
             record[element] = column(element);
@@ -249,12 +277,12 @@ fn attend_once<T: Real, M: Mask<X>, X: Pod>(
             record[size] = greatest;
             record[size + 1] = column(size);
         }
-        if !is_last(&tickets[own_query()], splits.count) {
+        if plan.merge == Merge::Later || !is_last(&tickets[own_query()], splits.count) {
             return;
         }
     }
     let merged = |element: usize| {
-        if splits.count > 1 {
+        if is_split {
             return Partial::merge(&records[first..], splits.count, size, element);
         }
         Partial {
@@ -266,7 +294,7 @@ fn attend_once<T: Real, M: Mask<X>, X: Pod>(
     finish(head, head.is_masked(), merged, output);
 }
 
-/// It needs nothing of earlier launches, so it runs beside them.
+/// It needs nothing of earlier launches, so it runs beside them. A fill takes 5 µs longer on an H200.
 #[kernel(workgroup = THREADS)]
 fn clear_tickets(tickets: &mut [u32]) {
     if let Some(ticket) = tickets.get_mut(global_id().x) {
@@ -274,14 +302,60 @@ fn clear_tickets(tickets: &mut [u32]) {
     }
 }
 
-/// Whether a GPU decodes so little from a cache that it mostly waits, for launches and for memory.
+/// Whether a GPU decodes so little that it mostly waits, for launches and for memory.
 /// One launch of large workgroups, which take few trips, is then the quickest way.
 pub fn is_brief(device: &Device, shape: Shape) -> bool {
     let machine = Machine::of(device);
     let is_large_gpu = !machine.is_cpu && machine.has_ample_registers() && machine.lanes >= 32;
-    let is_decoding = shape.is_counted && shape.tokens() == 1;
-    let is_little = shape.heads() * shape.reach(1) <= BRIEF_PAIRS * machine.cores;
-    is_large_gpu && is_decoding && is_little && shape.heads() <= machine.cores
+    let most_pairs = if shape.is_counted {
+        BRIEF_CACHE_PAIRS
+    } else {
+        BRIEF_PAIRS
+    };
+    let is_little = shape.heads() * shape.reach(1) <= most_pairs * machine.cores;
+    is_large_gpu && shape.tokens() == 1 && is_little && shape.heads() <= machine.cores
+}
+
+/// The plan for a problem, and the most splits of a query.
+fn plan(device: &Device, shape: Shape) -> (Plan, usize) {
+    let machine = Machine::of(device);
+    let size = shape.form.head_size;
+    let is_brief = is_brief(device, shape);
+    let (threads, core_workgroups) = if is_brief {
+        (
+            BRIEF_THREADS.min(machine.most_threads),
+            BRIEF_CORE_WORKGROUPS,
+        )
+    } else {
+        (THREADS, CORE_WORKGROUPS)
+    };
+    // Each subgroup takes a row of workgroup memory.
+    let most_subgroups = machine.shared_bytes * 3 / 4 / (record_len(size) * size_of::<f32>());
+    let lanes = machine.lanes.min((size / RUN).next_power_of_two());
+    let runs = (size / RUN).div_ceil(lanes);
+    let runs_in_flight = machine.subgroup_registers() / machine.lanes / RUN_REGISTERS;
+    let whole = Plan {
+        threads: 1 << threads.min(most_subgroups * machine.lanes).ilog2(),
+        lanes,
+        runs,
+        keys: (runs_in_flight / runs).clamp(1, KEYS),
+        merge: Merge::Never,
+    };
+
+    let keys = shape.reach(1);
+    let splits = (machine.cores * core_workgroups / (shape.tokens() * shape.heads()))
+        .min(keys / FEWEST_KEYS)
+        .min(MOST_SPLITS);
+    if splits <= 1 || is_brief && keys <= NEVER_SPLIT_TRIPS * whole.trip() {
+        return (whole, 1);
+    }
+    let may_be_few = is_brief && shape.is_counted;
+    let merge = if may_be_few {
+        Merge::Last
+    } else {
+        Merge::Later
+    };
+    (Plan { merge, ..whole }, splits)
 }
 
 pub fn launch<T: Real, M: Mask<X>, X: Pod + DeviceType>(
@@ -290,44 +364,31 @@ pub fn launch<T: Real, M: Mask<X>, X: Pod + DeviceType>(
     inputs: Host<Inputs<'_, T, M, X>>,
     mut output: SliceMut<'_, T>,
 ) -> Result<()> {
-    let machine = Machine::of(queue.device());
-    let size = shape.form.head_size;
+    let form = shape.form;
+    let (plan, splits) = plan(queue.device(), shape);
     let queries = shape.tokens() * shape.heads();
-    let (threads, core_workgroups) = if is_brief(queue.device(), shape) {
-        (BRIEF_THREADS.min(machine.most_threads), 1)
-    } else {
-        (THREADS, CORE_WORKGROUPS)
-    };
-    let splits = (machine.cores * core_workgroups / queries)
-        .min(shape.reach(1) / FEWEST_KEYS)
-        .clamp(1, MOST_SPLITS);
-    // Each subgroup takes a row of workgroup memory.
-    let most_subgroups = machine.shared_bytes * 3 / 4 / (record_len(size) * size_of::<f32>());
-    let lanes = machine.lanes.min((size / RUN).next_power_of_two());
-    let runs = (size / RUN).div_ceil(lanes);
-    let runs_in_flight = machine.subgroup_registers() / machine.lanes / RUN_REGISTERS;
-    let plan = Plan {
-        threads: 1 << threads.min(most_subgroups * machine.lanes).ilog2(),
-        lanes,
-        runs,
-        keys: (runs_in_flight / runs).clamp(1, KEYS),
-        is_split: splits > 1,
-    };
-
-    let split_queries = if plan.is_split { queries } else { 0 };
-    let mut records = queue.scratch(split_queries * splits * record_len(size))?;
-    let mut tickets = queue.scratch(split_queries)?;
-    if plan.is_split {
+    let split_queries = if splits > 1 { queries } else { 0 };
+    let mut records = queue.scratch(split_queries * splits * record_len(form.head_size))?;
+    let has_tickets = plan.merge == Merge::Last;
+    let mut tickets = queue.scratch(if has_tickets { queries } else { 0 })?;
+    if has_tickets {
         clear_tickets::launch(queue, Grid::threads(queries), &mut tickets)?;
     }
     attend_once::launch::<T, M, X>(
         queue,
         Grid::groups([shape.tokens(), shape.heads(), splits]),
-        shape.form,
+        form,
         plan,
         &mut output,
         &mut records,
         &mut tickets,
         inputs,
-    )
+    )?;
+    if plan.merge != Merge::Later {
+        return Ok(());
+    }
+    let grid = Grid::groups([shape.tokens(), shape.heads()]);
+    let by = Splitter::Once { trip: plan.trip() };
+    let most = splits as u32;
+    merge_splits::launch::<T, M, X>(queue, grid, form, by, &records, &mut output, most, inputs)
 }

@@ -165,20 +165,30 @@ pub fn finish<T: Real, M: Mask<X>, X: Copy>(
     }
 }
 
-/// Ends what [`together`](super::together) began, with room for `most` splits and in trips of `trip`
-/// keys.
+/// The kernel that has left the records, and the keys in each of its trips.
+#[derive(DeviceType, Clone, Copy)]
+pub enum Splitter {
+    Together { trip: usize },
+    Once { trip: usize },
+}
+
+/// Each query has room for `most` records.
 #[kernel(workgroup = THREADS)]
 pub fn merge_splits<T: Real, M: Mask<X>, X: Pod>(
     #[comptime] form: Form,
-    #[comptime] trip: usize,
+    #[comptime] splitter: Splitter,
     records: &[f32],
     output: &mut [T],
     most: u32,
     inputs: Inputs<'_, T, M, X>,
 ) {
     let head = Head::unchecked(form, inputs, workgroup_id().y);
-    let count = Splits::new(head.reach_in_trips(trip), most as usize, trip).count;
+    let (keys, trip, is_bounded) = match splitter {
+        Splitter::Together { trip } => (head.reach_in_trips(trip), trip, true),
+        Splitter::Once { trip } => (head.needed(workgroup_id().x as u32), trip, head.is_masked()),
+    };
+    let count = Splits::new(keys, most as usize, trip).count;
     let records = &records[own_query() * most as usize * record_len(form.head_size)..];
     let merged = |element: usize| Partial::merge(records, count, form.head_size, element);
-    finish(head, true, merged, output);
+    finish(head, is_bounded, merged, output);
 }

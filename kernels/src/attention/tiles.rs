@@ -20,6 +20,7 @@ use super::{
     exact::{self, MOST_HELD, Part},
     mask::Mask,
     may_overflow,
+    order::Order,
     pack::{Packing, pack},
     problem::{Form, Head, Inputs, Shape},
     strip::{Strip, Sums, fold_share, multiply_in},
@@ -35,7 +36,7 @@ use crate::{
 };
 
 /// The subgroups in a workgroup. There are fewer for a wide head, whose queries would not fit in
-/// workgroup memory, and in [`attend_again`].
+/// workgroup memory, in workgroups that are [paired](Order::Paired), and in [`attend_again`].
 const SUBGROUPS: usize = 8;
 const FEW_SUBGROUPS: usize = 4;
 
@@ -54,6 +55,7 @@ struct Plan {
     /// Whether registers are so few that each product finishes one fragment before it starts the next.
     is_frugal: bool,
     packing: Packing,
+    order: Order,
 }
 
 /// Whether a device has the workgroup memory for the queries, and the lanes to move them. A CPU's
@@ -84,16 +86,19 @@ fn attend<T: Real, M: Mask<X>, X: Pod, const ROWS: usize, const KEYS: usize, con
     room: u32,
     inputs: Inputs<'_, T, M, X>,
 ) {
-    let id = workgroup_id();
+    let turn = plan.order.turn();
     let packing = plan.packing;
     let depth = packing.depth();
     let width = packing.width();
-    let head = Head::unchecked(form, inputs, id.y);
-    // Under a causal mask the last queries have the most to do, so they start first.
-    let first = (workgroup_count().x - 1 - id.x) * plan.subgroups * ROWS;
+    let head = Head::unchecked(form, inputs, turn.head);
+    let first = turn.block * plan.subgroups * ROWS;
     let top = (first + subgroup::id() * ROWS) as u32;
     let bottom = top + ROWS as u32 - 1;
-    let part = if packing.parts > 1 { id.z } else { 0 };
+    let part = if packing.parts > 1 {
+        workgroup_id().z
+    } else {
+        0
+    };
 
     let pitch = depth + RUN;
     let block = shared_slice::<T>(plan.subgroups * ROWS * pitch);
@@ -114,7 +119,7 @@ fn attend<T: Real, M: Mask<X>, X: Pod, const ROWS: usize, const KEYS: usize, con
     let last = ((head.seen(bottom).end - base) as usize).div_ceil(KEYS);
     let trips = if head.lacks(top) { 0 } else { last - skipped };
     let group = inputs.problem.queries.heads / inputs.problem.keys.heads;
-    let key_head = (id.y as u32 / group) as usize;
+    let key_head = (turn.head as u32 / group) as usize;
     let room = room as usize;
     let keys = &keys[(key_head * room + skipped * KEYS) * depth..];
     let values = &values[((key_head * packing.parts + part) * room + skipped * KEYS) * width..];
@@ -142,9 +147,15 @@ fn attend<T: Real, M: Mask<X>, X: Pod, const ROWS: usize, const KEYS: usize, con
             let dots = scores.fold_blocks::<ROWS, SPAN>(Sum);
             all_dots += fold_share(dots, 0.0, |sum, dot| sum + dot);
         }
-        if !head.is_plain([top, bottom], first_key, KEYS) {
+        let has_all_rows = !head.is_masked() || bottom < head.queries;
+        if !(has_all_rows && head.sees_all([top, bottom], first_key, KEYS)) {
             scores = scores.map_indexed(|row, key, dot| {
                 head.score(dot, top + row as u32, first_key + key as u32)
+            });
+        } else if head.is_masked() {
+            // With no branch around each call, the calls share what they have in common.
+            scores = scores.map_indexed(|row, key, dot| {
+                head.masked_score(dot, top + row as u32, first_key + key as u32)
             });
         }
         first_key += KEYS as u32;
@@ -188,7 +199,7 @@ fn attend<T: Real, M: Mask<X>, X: Pod, const ROWS: usize, const KEYS: usize, con
     let are_finite = write(head, block, corner, At(ROWS, width), output);
     let is_doubtful = subgroup::any(!all_dots.is_finite() | (largest > MOST_SCORE) | !are_finite);
     if subgroup::lane() == 0 {
-        let own = id.y * workgroup_count().x * plan.subgroups + top as usize / ROWS;
+        let own = turn.head * turn.blocks * plan.subgroups + top as usize / ROWS;
         doubts[own * packing.parts + part] = is_doubtful.into();
     }
 }
@@ -340,22 +351,27 @@ fn launch_sized<
     let packing = Packing::new(target, form.head_size, KEYS, most_width);
     let is_wide = packing.depth() > MOST_HELD_SIZE;
     let is_frugal = ROWS < SIDE && !holds_more(target);
+    let heads = shape.heads();
+    let large_workgroups = heads * shape.tokens().div_ceil(SUBGROUPS * ROWS);
+    let cores = Machine::of(queue.device()).cores;
+    let order = Order::of::<T>(shape, ROWS == SIDE && large_workgroups <= cores);
+    let is_small = is_wide || order == Order::Paired;
     let plan = Plan {
-        subgroups: if is_wide { FEW_SUBGROUPS } else { SUBGROUPS },
+        subgroups: if is_small { FEW_SUBGROUPS } else { SUBGROUPS },
         holds_queries: !is_frugal && !is_wide,
         is_frugal,
         packing,
+        order,
     };
     let packed = pack(queue, shape, packing, inputs, AHEAD * KEYS)?;
 
-    let heads = shape.heads();
     let workgroups = shape.tokens().div_ceil(plan.subgroups * ROWS);
     let subgroups = workgroups * plan.subgroups;
     let parts = packing.parts;
     let mut doubts = queue.scratch(heads * subgroups * parts)?;
     attend::launch::<T, M, X, ROWS, KEYS, SPAN>(
         queue,
-        Grid::groups([workgroups, heads, parts]),
+        order.grid(heads, workgroups, parts),
         form,
         plan,
         &packed.keys,

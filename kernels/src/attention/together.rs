@@ -15,7 +15,7 @@ use super::{
     mask::Mask,
     may_overflow,
     problem::{Form, Head, Inputs, Problem, Shape},
-    splits::{MOST_SPLITS, Splits, merge_splits, record_len},
+    splits::{MOST_SPLITS, Splits, Splitter, merge_splits, record_len},
 };
 use crate::{
     GemmInput, Real,
@@ -158,7 +158,7 @@ fn attend_together<
         let k = &inputs.k[start..];
         let keys = Tile::<T, HEAD, KEYS>::load_clipped(k, ColMajor(stride), [size, len], [0, at]);
         let mut scores = multiply(queries, keys, Tile::<f32, ROWS, KEYS>::zero());
-        if !head.is_plain([0, tokens - 1], first, KEYS) {
+        if head.is_masked() || !head.sees_all([0, tokens - 1], first, KEYS) {
             scores = scores.map_indexed(|row, key, dot| {
                 // The rows past the end are never written.
                 let row = (top + row).min(rows - 1) as u32;
@@ -260,6 +260,7 @@ pub fn launch<T: Real, M: Mask<X>, X: Pod + DeviceType>(
     launch(queue, grid, form, threads, &mut records, group, inputs)?;
 
     let grid = Grid::groups([shape.tokens(), shape.heads()]);
+    let by = Splitter::Together { trip };
     let most = splits as u32;
-    merge_splits::launch::<T, M, X>(queue, grid, form, trip, &records, &mut output, most, inputs)
+    merge_splits::launch::<T, M, X>(queue, grid, form, by, &records, &mut output, most, inputs)
 }

@@ -149,6 +149,8 @@ enum Path {
     Queries,
     /// By queries, with the keys split between workgroups.
     Split,
+    /// The same in one launch, whose last workgroup merges the splits.
+    Brief,
     /// On matrix units, with a group's queries in one tile and the keys split.
     Together,
 }
@@ -247,7 +249,12 @@ impl Case {
         );
         let is_together = self.path == Path::Together;
         assert_eq!(has("attend_together"), is_together, "{self:?}");
-        assert_eq!(has("clear_tickets"), self.path == Path::Split, "{self:?}");
+        assert_eq!(
+            has("merge_splits"),
+            is_together || self.path == Path::Split,
+            "{self:?}"
+        );
+        assert_eq!(has("clear_tickets"), self.path == Path::Brief, "{self:?}");
         let is_on_tiles = is_on_tiles || is_together;
 
         let mut bounds = Vec::new();
@@ -313,9 +320,20 @@ fn with_split_keys() {
             .cached(470)
             .check::<f32>(device);
         if is_thorough(device) {
-            case(Path::Split, 1, 513, 64)
+            case(Path::Split, 2, 513, 64)
                 .unmasked()
                 .check::<f16>(device);
+        }
+    });
+}
+
+#[test]
+fn briefly() {
+    on_every_path(|device| {
+        if is_thorough(device) && super::has_tiles(device) {
+            case(Path::Brief, 1, 195, 136)
+                .cached(400)
+                .check::<bf16>(device);
         }
     });
 }
@@ -332,8 +350,8 @@ fn few_queries_together() {
             .cached(350)
             .check::<f16>(device);
         if is_thorough(device) {
-            case(Path::Together, 1, 259, 128)
-                .grouped(3)
+            case(Path::Together, 2, 259, 128)
+                .grouped(2)
                 .unmasked()
                 .check::<bf16>(device);
             // Some of these queries see no key.

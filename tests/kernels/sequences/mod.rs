@@ -38,7 +38,7 @@ fn heads_of_any_size() {
         for size in [8, 80, 136, 256] {
             case(19, 70, size).causal().check_in("attend", device);
             case(1, 37, size).check_in("attend_once", device);
-            let grouped = case(1, 260, size).grouped(3);
+            let grouped = case(3, 260, size);
             grouped.check_in("attend_together", device);
         }
         case(17, 260, 40).check_in("attend_together", device);
@@ -53,6 +53,9 @@ fn windows() {
         for window in [1, 20, 65, 1000] {
             case(140, 150, 16).window(window).check_in("attend", device);
         }
+        // This one hides nothing, and has too many workgroups to be paired.
+        let many = case(129, 129, 8).grouped(17).window(129);
+        many.check_in("attend", device);
         // The first queries see no key.
         case(40, 25, 16).window(9).check_in("attend", device);
         case(3, 700, 16).window(9).check_in("attend_once", device);
@@ -74,9 +77,9 @@ fn each_sequence_has_its_own_lengths() {
         let few = case(4, 300, 32).key_counts([300, 2]).query_counts([1, 3]);
         few.causal().check_in("attend_together", device);
         // The first item's keys are split, and the second's are not.
-        let one = case(1, 1100, 32).grouped(4).key_counts([1030, 256]);
-        one.check_in("attend_once", device);
-        one.query_counts([0, 1]).check_in("attend_once", device);
+        let one = case(1, 800, 72).grouped(2).key_counts([700, 130]);
+        one.check_in("clear_tickets", device);
+        one.query_counts([0, 1]).check_in("clear_tickets", device);
     });
 }
 
@@ -102,7 +105,7 @@ fn masks() {
     on(large_gpus(), |device| {
         let cases = [
             ("attend", case(35, 100, 32).grouped(2)),
-            ("attend_together", case(1, 270, 32).grouped(3)),
+            ("attend_together", case(1, 260, 8).grouped(35)),
             ("attend_together", case(18, 270, 32)),
             ("attend_once", case(2, 530, 32)),
         ];
