@@ -80,7 +80,7 @@ const ATTENTION: &[Case] = &[
     Case::new("heads of 128", |it| record_attention(it, SIDE, 128)),
     Case::new("bf16", record_attention_in_bf16),
     Case::new("decoding", |it| record_attention(it, 1, 128)),
-    Case::new("heads of 192", |it| record_attention(it, SIDE, 192)),
+    Case::new("wide heads", record_wide_attention),
     Case::new("a chunk in pages", |it| record_paged_attention(it, 256)),
     Case::new("decoding in pages", |it| record_paged_attention(it, 1)),
 ];
@@ -106,13 +106,21 @@ fn record_attention_in_bf16(queue: &Recorder) -> Result<()> {
     Attention::new(1, 1, SIDE, SIDE, 128).launch(queue, &x, &x, &x, &mut output)
 }
 
+/// Some of attention's sizes and options spill a few registers there, as the manual says.
+fn is_arc_a(queue: &Recorder) -> bool {
+    queue.device().target().registers == Target::arc_a().registers
+}
+
+fn record_wide_attention(queue: &Recorder) -> Result<()> {
+    record_attention(queue, SIDE, if is_arc_a(queue) { 256 } else { 160 })
+}
+
 /// With counts and a window too, and heads that do not fill their lanes or their parts.
 fn record_paged_attention(queue: &Recorder, queries: usize) -> Result<()> {
     const HEADS: usize = 32;
     const PAGE: usize = 16;
     let device = queue.device();
-    // Arc A spills a few registers for a chunk, as the manual says.
-    if queries > 1 && device.target().registers == Target::arc_a().registers {
+    if queries > 1 && is_arc_a(queue) {
         return Ok(());
     }
     let x = device.zeros::<f16>(HEADS * SIDE * 80)?;

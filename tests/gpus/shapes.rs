@@ -25,6 +25,7 @@ fn record_ample(queue: &Recorder) -> Result<()> {
     record_gemm::<f32, Q8_0, f32>(queue, [4, 256, 4096])?;
     record_gemm::<f16, f16, f16>(queue, [256, 256, 32768])?;
     record_grouped(queue, 1)?;
+    record_grouped(queue, 4)?;
     record_grouped(queue, 16)
 }
 

@@ -10,7 +10,7 @@ fn kernels(cores: u32, record: impl FnOnce(&Recorder) -> spirl::Result<()>) -> V
     record(&Recorder::new(&device)).unwrap();
     let modules = device.modules();
     let names = modules.iter().map(|module| module.ir().name);
-    names.filter(|&name| name != "pack").collect()
+    names.filter(|name| !name.starts_with("pack")).collect()
 }
 
 /// `block` is the number of weights in a `W`.

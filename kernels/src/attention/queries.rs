@@ -294,7 +294,8 @@ fn attend_once<T: Real, M: Mask<X>, X: Pod>(
     finish(head, head.is_masked(), merged, output);
 }
 
-/// It needs nothing of earlier launches, so it runs beside them. A fill takes 5 µs longer on an H200.
+/// It needs nothing of earlier launches, so it runs beside them. A fill takes 5 µs longer on an
+/// H200.
 #[kernel(workgroup = THREADS)]
 fn clear_tickets(tickets: &mut [u32]) {
     if let Some(ticket) = tickets.get_mut(global_id().x) {
