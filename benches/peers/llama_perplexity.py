@@ -62,6 +62,15 @@ def printed(*command: object) -> str:
     return run.stdout + run.stderr
 
 
+def llama_cpp_perplexity(model: Path, text: Path, chunk: int) -> float:
+    # On a busy machine it can exit before its logging thread has printed the result.
+    for _ in range(5):
+        log = printed("llama-perplexity", "-m", model, "-f", text, "-c", chunk)
+        if found := re.search(r"Final estimate: PPL = (\S+)", log):
+            return float(found[1])
+    sys.exit(log)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("program")
@@ -75,8 +84,7 @@ def main() -> None:
             convert(options.smollm, Path(exact.name))
             printed("llama-quantize", exact.name, options.model, "Q4_K_M")
 
-    log = printed("llama-perplexity", "-m", options.model, "-f", options.text, "-c", options.chunk)
-    theirs = float(re.findall(r"Final estimate: PPL = (\S+)", log)[0])
+    theirs = llama_cpp_perplexity(options.model, options.text, options.chunk)
     print(f"llama.cpp: {theirs:.4f}", flush=True)
     log = printed(options.program, "--model", options.model, "--perplexity", options.text, "--chunk", options.chunk)
     ours = float(log.split()[1])

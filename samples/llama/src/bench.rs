@@ -5,7 +5,7 @@
 
 use std::io::{self, Write};
 use std::iter;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use spirl::Device;
@@ -15,6 +15,8 @@ use crate::Options;
 
 /// A recording's first runs compile and time its launches, and the next makes its command buffer.
 const WARM_UPS: usize = 3;
+/// A GPU's clock sinks while the driver compiles, so it runs for this long after the first run too.
+const WARM_UP_TIME: Duration = Duration::from_millis(500);
 const REPEATS: usize = 5;
 
 struct Test {
@@ -59,11 +61,15 @@ pub fn run(options: &Options, device: &Device) -> Result<()> {
             Ok(tokens as f64 / start.elapsed().as_secs_f64())
         };
 
-        let all = (0..WARM_UPS + REPEATS).map(|_| measure(&mut session));
-        let all = all.collect::<Result<Vec<_>>>()?;
-        let (warm_ups, speeds) = all.split_at(WARM_UPS);
+        let mut warm_ups = vec![measure(&mut session)?];
+        let compiled = Instant::now();
+        while warm_ups.len() < WARM_UPS || compiled.elapsed() < WARM_UP_TIME {
+            warm_ups.push(measure(&mut session)?);
+        }
+        let speeds = (0..REPEATS).map(|_| measure(&mut session));
+        let speeds = speeds.collect::<Result<Vec<_>>>()?;
         eprintln!(
-            "{}: {warm_ups:.1?} to warm up, and then {speeds:.1?}",
+            "{}: {warm_ups:.0?} to warm up, and then {speeds:.1?}",
             test.name
         );
         let mean = speeds.iter().sum::<f64>() / REPEATS as f64;
