@@ -68,7 +68,8 @@ const PRODUCTS: &[Case] = &[
     }),
     Case::new("K formats", |it| {
         record_gemm::<f16, Q4_K, f16>(it, [1, 256, ROW])?;
-        record_gemm::<f16, Q6_K, f16>(it, [1, 256, ROW])
+        record_gemm::<f16, Q6_K, f16>(it, [1, 256, ROW])?;
+        record_gemm::<f16, Q6_K, f16>(it, [16, 256, 512])
     }),
     Case::new("few rows of Q4_0", |it| {
         record_gemm::<f16, Q4_0, f16>(it, [16, 256, SHORT])

@@ -207,8 +207,12 @@ impl<T: GemmInput<Sum = f32> + Float, B: Quantised> Weights<T> for B {
         Vector::from_array(run_in(group, at % format.least))
     }
 
+    fn exact(blocks: &[B], at: usize) -> f32 {
+        blocks[at / B::LEN].element(at % B::LEN)
+    }
+
     fn element(blocks: &[B], at: usize) -> T {
-        T::from_f32(blocks[at / B::LEN].element(at % B::LEN))
+        T::from_f32(<B as Weights<T>>::exact(blocks, at))
     }
 
     fn piece(group: &[B], grain: Grain, at: usize) -> Piece<f32> {

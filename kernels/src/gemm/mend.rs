@@ -9,27 +9,17 @@
 use spirl::prelude::*;
 
 use super::{
-    GemmInput, GemmWeights, RUN,
+    GemmInput, GemmWeights,
     operand::{At, Stored},
     sealed::{Input, Sum},
 };
 
-/// The run of a line from `position` on. The lines of a quantised product are whole runs.
+/// A weight of a line.
 #[device]
-fn run<T: GemmInput, W: GemmWeights<T>>(
-    factor: Stored<'_, W>,
-    line: usize,
-    position: usize,
-) -> [T::Sum; RUN] {
+fn weight<T: GemmInput, W: GemmWeights<T>>(factor: Stored<'_, W>, at: At) -> T::Sum {
     let Stored { data, view } = factor;
-    let elements = if view.form.is_along {
-        W::run(data, view.start + line * view.stride + position, RUN).to_array()
-    } else {
-        std::array::from_fn(|i| {
-            W::run(data, view.start + (position + i) * view.stride + line, 1).to_array()[0]
-        })
-    };
-    elements.map(Input::widen)
+    let At(row, column) = view.orient(at);
+    W::exact(data, view.start + row * view.stride + column).widen()
 }
 
 /// The sum of one line of each factor, with every weight exact.
@@ -40,13 +30,11 @@ fn dot<T: GemmInput, V: GemmWeights<T>, W: GemmWeights<T>>(
     at: At,
 ) -> T::Sum {
     let mut sum = T::Sum::default();
-    for position in (0..left.view.len).step_by(RUN) {
-        let xs = run::<T, V>(left, at.0, position);
-        let ys = run::<T, W>(right, at.1, position);
-        #[unroll]
-        for i in 0..RUN {
-            sum = xs[i].times_plus(ys[i], sum);
-        }
+    // The kernel's own sums are still in registers, so this takes one term at a time.
+    for position in 0..left.view.len {
+        let x = weight::<T, V>(left, At(at.0, position));
+        let y = weight::<T, W>(right, At(at.1, position));
+        sum = x.times_plus(y, sum);
         // Otherwise a factor full of NaNs would take the whole product at this pace.
         if !sum.is_number() {
             break;

@@ -75,7 +75,10 @@ pub(crate) mod sealed {
         /// The run at `at`, where `available` weights are left in the line. Past those are zeros.
         fn run(data: &[Self], at: usize, available: usize) -> Vector<Self::Exact, RUN>;
 
-        /// One weight, rounded to a `T`.
+        /// One weight.
+        fn exact(data: &[Self], at: usize) -> Self::Exact;
+
+        /// The same, rounded to a `T`.
         fn element(data: &[Self], at: usize) -> T;
 
         /// All of a group of plain numbers, or the piece of a group of blocks from a weight on.
@@ -220,6 +223,10 @@ macro_rules! plain_weights {
 
             fn run(data: &[$ty], at: usize, available: usize) -> Vector<$ty, RUN> {
                 run_of(data, at, available)
+            }
+
+            fn exact(data: &[$ty], at: usize) -> $ty {
+                data[at]
             }
 
             fn element(data: &[$ty], at: usize) -> $input {

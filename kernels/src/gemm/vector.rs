@@ -25,8 +25,8 @@ pub const ROWS: usize = 5;
 /// The elements of each line that an invocation has in flight, if lines are not aligned.
 pub const ELEMENTS_AT_ONCE: usize = 4;
 
-/// The least [`Team::lines_at_once`].
-pub const FEWEST_AT_ONCE: usize = 2;
+/// With no more [`Team::lines_at_once`] than this, the other lines are prefetched.
+pub const FEW_AT_ONCE: usize = 2;
 
 /// The most words in a small piece. `Q8_0` has these.
 const SMALL_PIECE: usize = 9;
@@ -72,8 +72,9 @@ impl Team {
             }
         };
         let lines_at_once = match (has_room, large.format.is_quantised && rows == 1) {
-            (false, _) => FEWEST_AT_ONCE,
-            (true, true) if large.piece_words > SMALL_PIECE => FEWEST_AT_ONCE,
+            (false, _) if large.piece_words > 2 * SMALL_PIECE => 1,
+            (false, _) => FEW_AT_ONCE,
+            (true, true) if large.piece_words > SMALL_PIECE => FEW_AT_ONCE,
             (true, true) => LINES / 2,
             (true, false) if large.piece_words > 2 * SMALL_PIECE => LINES / 2,
             (true, false) => LINES,

@@ -16,7 +16,7 @@ use super::{
     format::Format,
     operand::Stored,
     sealed::Input,
-    vector::{FEWEST_AT_ONCE, LINES, ROWS, Sums, Work, accumulate},
+    vector::{FEW_AT_ONCE, LINES, ROWS, Sums, Work, accumulate},
 };
 use crate::quantised::Quantised;
 
@@ -132,7 +132,7 @@ pub fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
                 .to_array()
                 .map(Input::widen)
         };
-        if work.rows == 1 && at_once == FEWEST_AT_ONCE {
+        if work.rows == 1 && at_once <= FEW_AT_ONCE {
             // Between them, the invocations touch the whole of each group.
             let byte = at * format.size / format.len;
             #[unroll]
@@ -152,7 +152,7 @@ pub fn dots_by_pieces<T: GemmInput<Sum = f32>, V: GemmWeights<T>, B: Quantised>(
                     std::array::from_fn(|i| fetch(group_of(first + i % at_once), grain, at));
                 if work.rows == 1 {
                     let mut xs = kept;
-                    if at_once > FEWEST_AT_ONCE {
+                    if at_once > FEW_AT_ONCE {
                         xs[0][0] = tied(xs[0][0], &pieces, at_once, work.one);
                     }
                     #[unroll]
