@@ -315,7 +315,7 @@ impl<
             team,
             vector::LineForm {
                 // Elements would round the weights of a quantised vector.
-                grain: match W::FORMAT.grain(large.form, large.place) {
+                grain: match team.grain(Side::new::<T, W>(large.form, large.place)) {
                     Grain::Element if V::FORMAT.is_quantised => Grain::Piece,
                     grain => grain,
                 },

@@ -28,8 +28,11 @@ pub const ELEMENTS_AT_ONCE: usize = 4;
 /// With no more [`Team::lines_at_once`] than this, the other lines are prefetched.
 pub const FEW_AT_ONCE: usize = 2;
 
-/// The most words in a small piece. `Q8_0` has these.
+/// The most words in a tiny piece, in a small one, and in one that is not huge. `Q4_0` and `Q8_0`
+/// have the first two.
+const TINY_PIECE: usize = 5;
 const SMALL_PIECE: usize = 9;
+const LARGE_PIECE: usize = 18;
 
 /// With this many workgroups for each core, small ones are enough to fill it.
 const PLENTY: usize = 12;
@@ -72,11 +75,11 @@ impl Team {
             }
         };
         let lines_at_once = match (has_room, large.format.is_quantised && rows == 1) {
-            (false, _) if large.piece_words > 2 * SMALL_PIECE => 1,
+            (false, _) if large.format.is_quantised && large.piece_words > TINY_PIECE => 1,
             (false, _) => FEW_AT_ONCE,
             (true, true) if large.piece_words > SMALL_PIECE => FEW_AT_ONCE,
             (true, true) => LINES / 2,
-            (true, false) if large.piece_words > 2 * SMALL_PIECE => LINES / 2,
+            (true, false) if large.piece_words > LARGE_PIECE => LINES / 2,
             (true, false) => LINES,
         };
         let sizes = [1, 2, 4, 8, 16].into_iter().filter(suits);
@@ -85,6 +88,17 @@ impl Team {
             rows,
             lines_at_once,
         })
+    }
+
+    /// How it reads the large factor. A huge piece and its covering words would not fit in few
+    /// registers.
+    pub fn grain(self, large: Side) -> Grain {
+        let is_cramped = self.lines_at_once == 1 && large.piece_words > LARGE_PIECE;
+        if is_cramped {
+            Grain::Piece
+        } else {
+            large.grain
+        }
     }
 
     /// With several vectors each, the workgroups that read the same lines are neighbours, and so
