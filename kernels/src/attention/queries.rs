@@ -122,10 +122,16 @@ fn attend_in_teams<T: Real, M: Mask<X>, X: Copy>(
         }
     }
 
-    // A subgroup takes neighbouring keys, so those that have none left can skip the last trip.
-    let teams = subgroup::size() / plan.lanes;
-    let team = subgroup::lane() / plan.lanes;
-    let earlier = (subgroup::id() * teams * plan.keys) as u32;
+    // A brief workgroup's subgroups each take neighbouring keys, so that those with none left can
+    // skip the last trip. Any other workgroup makes many trips, and keeps one loop for all.
+    let (sharers, own_share) = if plan.threads > THREADS {
+        (subgroup::size(), subgroup::id())
+    } else {
+        (plan.threads, 0)
+    };
+    let teams = sharers / plan.lanes;
+    let team = workgroup::index() % sharers / plan.lanes;
+    let earlier = (own_share * teams * plan.keys) as u32;
     let mut greatest = NO_SCORE;
     let mut total = 0.0f32;
     let mut sums = [[0.0f32; RUN]; MOST_RUNS];

@@ -34,7 +34,8 @@ const TINY_PIECE: usize = 5;
 const SMALL_PIECE: usize = 9;
 const LARGE_PIECE: usize = 18;
 
-/// With this many workgroups for each core, small ones are enough to fill it.
+/// With this many workgroups for each core, small ones are enough to fill it. They suit only short
+/// lines, since on long ones the last few would leave it idle for too long.
 const PLENTY: usize = 12;
 
 /// An invocation's sums, for each vector and each line. Those that go unused cost nothing.
@@ -64,7 +65,7 @@ impl Team {
         // The estimate is too coarse for quantised blocks. Each lane should have one, up to a limit:
         // a subgroup adds up all the sums of its lanes, which takes long if they are many.
         let busy = (large.place.len as usize).div_ceil(large.piece * machine.lanes);
-        let has_plenty = large.lines() / LINES >= PLENTY * machine.cores;
+        let has_plenty = busy <= 4 && large.lines() / LINES >= PLENTY * machine.cores;
         let most = if rows > 1 || has_plenty { 2 } else { 4 };
         let for_blocks = busy.next_power_of_two().min(most);
         let suits = move |&subgroups: &usize| {
